@@ -1,6 +1,7 @@
 """Attacks on networks, robust accuracy, the network of Table 2 and the one training loop."""
 
 from robust_transfer.training.attacks import pgd
+from robust_transfer.training.checkpoints import load_weights
 from robust_transfer.training.diagnostics import AttackWarning
 from robust_transfer.training.evaluation import robust_accuracy
 from robust_transfer.training.linear import exact_margins, exact_robust_accuracy
@@ -15,6 +16,7 @@ __all__ = [
     "RobustAccuracy",
     "exact_margins",
     "exact_robust_accuracy",
+    "load_weights",
     "pgd",
     "robust_accuracy",
     "train",

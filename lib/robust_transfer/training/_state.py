@@ -1,6 +1,6 @@
 """Running a caller's model without leaving a trace on it, or on global random state."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 
@@ -86,6 +86,16 @@ def borrowed(model: nn.Module) -> Iterator[None]:
                     module._parameters[name] = nn.Parameter(weight.clone(), requires_grad=False)
         undo.callback(_set_modes, modules, modes)
         model.eval()
+        yield
+
+
+@contextmanager
+def forwards_replaced(forwards: Mapping[nn.Module, Callable[[Tensor], Tensor]]) -> Iterator[None]:
+    """Let modules compute in another way for a while, keeping their layers, names and weights."""
+    with ExitStack() as undo:
+        for module, forward in forwards.items():
+            vars(module)["forward"] = forward
+            undo.callback(vars(module).pop, "forward")
         yield
 
 

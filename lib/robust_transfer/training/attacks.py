@@ -9,6 +9,7 @@ from robust_transfer import _checks
 from robust_transfer._checks import Array
 from robust_transfer.training import _arguments, diagnostics
 from robust_transfer.training._ascent import Ascent, Found, random_starts, start_keys
+from robust_transfer.training._folding import folded
 from robust_transfer.training._losses import LOSSES, is_correct
 from robust_transfer.training._state import Scorer, as_class_scores, borrowed, private_randomness
 
@@ -93,7 +94,7 @@ def pgd(
         raise ValueError(f"restarts is {restarts}, but all would be alike; pass random_start=True.")
     generator, scorer = _checks.generator(seed), Scorer(model, x)
 
-    with borrowed(model), private_randomness(seed, scorer.device):
+    with borrowed(model), folded(model), private_randomness(seed, scorer.device):
         outputs = scorer.clean_outputs(x, len(x))
         y = _arguments.as_classes(y, outputs.shape[1]).to(scorer.device)
         if ball.eps == 0:

@@ -11,6 +11,7 @@ from robust_transfer._checks import Array
 from robust_transfer._progress import progress_bar
 from robust_transfer.training import _arguments, diagnostics
 from robust_transfer.training._ascent import Ascent, random_starts, start_keys
+from robust_transfer.training._folding import folded
 from robust_transfer.training._losses import LOSSES, is_correct
 from robust_transfer.training._state import Scorer, as_class_scores, borrowed, private_randomness
 from robust_transfer.training.results import RobustAccuracy
@@ -77,7 +78,7 @@ def robust_accuracy(
     losses, batch_size = _arguments.as_losses(losses), _checks.integer("batch_size", batch_size)
     generator, scorer = _checks.generator(seed), Scorer(model, x)
 
-    with borrowed(model), private_randomness(seed, scorer.device):
+    with borrowed(model), folded(model), private_randomness(seed, scorer.device):
         outputs = scorer.clean_outputs(x, batch_size)
         y = _arguments.as_classes(y, outputs.shape[1]).to(scorer.device)
         correct = is_correct(as_class_scores(outputs), y).cpu()
@@ -119,4 +120,5 @@ def robust_accuracy(
         seed=int(seed),
         warnings=tuple(findings),
         survived=survived,
+        correct=correct,
     )

@@ -95,6 +95,7 @@ def exact_robust_accuracy(
         bounds=ball.bounds,
         exact=True,
         survived=worst > 0,
+        correct=clean > 0,
     )
 
 

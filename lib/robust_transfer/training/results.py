@@ -32,6 +32,8 @@ class RobustAccuracy:
         The reasons, if any, to distrust ``robust``.
     survived
         For each sample, whether it counts as robust: shape ``(n,)``, on the CPU.
+    correct
+        The same for whether it is classified correctly without a perturbation.
     """
 
     standard: float
@@ -48,6 +50,7 @@ class RobustAccuracy:
     seed: int | None = None
     warnings: tuple[str, ...] = ()
     survived: Tensor = field(repr=False, compare=False)
+    correct: Tensor | None = field(default=None, repr=False, compare=False)
 
     @property
     def stderr(self) -> float:

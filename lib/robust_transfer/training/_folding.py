@@ -1,0 +1,140 @@
+r"""A faster way to compute a fixed network, for the length of an attack.
+
+In evaluation mode, batch normalisation multiplies each channel by a constant :math:`a` and adds a
+constant :math:`c`. So it can be folded into the layer before it:
+:math:`a(Wx + b) + c = (aW)x + (ab + c)`. That saves a pass over the activations in each direction.
+
+Only neighbours in a plain ``nn.Sequential`` are rewritten, since only there is the order of the
+calls known. A subclass or a layer with a hook is left to run as its author wrote it.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from robust_transfer.training._state import forwards_replaced
+
+Layer: TypeAlias = Callable[[Tensor], Tensor]
+
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+
+
+def folded(model: nn.Module, dtype: torch.dtype | None = None) -> AbstractContextManager[None]:
+    """Run ``model`` with its batch normalisation folded. Its weights must not change meanwhile.
+
+    Under autocast, pass its ``dtype``, so that the folded weights are cast once, not at each call.
+    """
+    chains = [module for module in model.modules() if _is_plain(module, nn.Sequential)]
+    return forwards_replaced({chain: partial(_run, _rewrite(chain, dtype)) for chain in chains})
+
+
+def _run(layers: list[Layer], x: Tensor) -> Tensor:
+    for layer in layers:
+        x = layer(x)
+    return x
+
+
+def _rewrite(chain: nn.Sequential, dtype: torch.dtype | None) -> list[Layer]:
+    waiting: list[Any] = list(chain)
+    layers: list[Layer] = []
+    while len(waiting) > 1:
+        first, second = waiting[:2]
+        if _can_fold(first, nn.Conv2d, second, nn.BatchNorm2d) and first.padding_mode == "zeros":
+            layers.append(_convolution(first, *_fold(first, second, dtype)))
+        elif _can_fold(first, nn.Linear, second, nn.BatchNorm1d):
+            layers.append(partial(_linear, first, second, *_fold(first, second, dtype)))
+        elif _is_plain(first, nn.ReLU) and _is_plain_pooling(second):
+            layers += [second, first]  # the two commute, and pooling first leaves less to rectify
+        else:
+            layers.append(waiting.pop(0))
+            continue
+        del waiting[:2]
+    return layers + waiting
+
+
+def _is_plain(module: nn.Module, kind: type[nn.Module]) -> bool:
+    return (
+        type(module) is kind
+        and "forward" not in vars(module)
+        and not any(getattr(module, name) for name in _HOOKS)
+        and not any(getattr(nn.modules.module, f"_global{name}") for name in _HOOKS)
+    )
+
+
+def _is_plain_pooling(module: nn.Module) -> bool:
+    return _is_plain(module, nn.MaxPool2d) and not module.return_indices
+
+
+def _can_fold(layer: Any, kind: type[nn.Module], norm: Any, norm_kind: type[nn.Module]) -> bool:  # noqa: ANN401
+    return (
+        _is_plain(layer, kind)
+        and _is_plain(norm, norm_kind)
+        and not norm.training
+        and norm.running_var is not None
+        and norm.num_features == len(layer.weight)
+        and layer.weight.dtype in (torch.float32, torch.float64)  # half would round differently
+    )
+
+
+@torch.no_grad()
+def _fold(layer: Any, norm: Any, dtype: torch.dtype | None) -> tuple[Tensor, Tensor]:  # noqa: ANN401
+    """Return the weight and bias of the single layer that equals ``norm`` after ``layer``."""
+    scale = (norm.running_var + norm.eps).rsqrt() * (1 if norm.weight is None else norm.weight)
+    centred = -norm.running_mean if layer.bias is None else layer.bias - norm.running_mean
+    bias = centred * scale + (0 if norm.bias is None else norm.bias)
+    weight = layer.weight * scale.reshape(-1, *[1] * (layer.weight.ndim - 1))
+    return weight.to(dtype or weight.dtype), bias.to(dtype or weight.dtype)
+
+
+def _linear(layer: nn.Module, norm: nn.Module, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+    if x.ndim != 2:  # then the two layers act along different axes
+        unfolded: Tensor = norm(layer(x))
+        return unfolded
+    if x.is_cpu and weight.dtype == torch.float32:
+        # The CPU's matrix product is faster with the larger factor on the left.
+        return torch.addmm(bias[:, None], weight, x.T).T.contiguous()
+    return functional.linear(x, weight, bias)
+
+
+def _convolution(layer: nn.Conv2d, weight: Tensor, bias: Tensor) -> Layer:
+    size = layer.kernel_size[0]
+    keeps_shape = layer.padding == (size // 2,) * 2 and layer.kernel_size == (size | 1,) * 2
+    is_dense = layer.stride == layer.dilation == (1, 1) and layer.groups == 1
+    if weight.is_cpu and layer.in_channels <= 4 and keeps_shape and is_dense:
+        transpose = _blocked_transpose(weight)
+        return lambda x: _FewChannels.apply(x, weight, bias, transpose)  # type: ignore[no-untyped-call]
+    geometry = (layer.stride, layer.padding, layer.dilation, layer.groups)
+    return lambda x: functional.conv2d(x, weight, bias, *geometry)
+
+
+class _FewChannels(torch.autograd.Function):
+    """A convolution of an image, whose gradient is computed for 2 by 2 pixels at a time.
+
+    A CPU computes 8 or 16 channels in one instruction, and the gradient of an image has 3. With the
+    four pixels of a block taken as channels it has 12, and is about twice as fast.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, transpose: Tensor) -> Tensor:  # noqa: ANN401
+        ctx.transpose, ctx.reach = transpose, weight.shape[-1] // 2
+        return functional.conv2d(x, weight, bias, padding=ctx.reach)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None, None, None]:  # noqa: ANN401
+        height, width = slope.shape[2:]
+        if height % 2 or width % 2:
+            slope = functional.pad(slope, (0, width % 2, 0, height % 2))
+        blocks = functional.conv2d(slope, ctx.transpose.to(slope), stride=2, padding=ctx.reach)
+        return functional.pixel_shuffle(blocks, 2)[:, :, :height, :width], None, None, None
+
+
+def _blocked_transpose(weight: Tensor) -> Tensor:
+    """Return the transposed kernel, shifted to each pixel of a block: ``(4 in, out, k+1, k+1)``."""
+    transpose = weight.transpose(0, 1).flip(2, 3)
+    shifts = [(right, 1 - right, down, 1 - down) for down in (0, 1) for right in (0, 1)]
+    return torch.stack([functional.pad(transpose, shift) for shift in shifts], dim=1).flatten(0, 1)
