@@ -45,9 +45,9 @@ def _rewrite(chain: nn.Sequential, dtype: torch.dtype | None) -> list[Layer]:
     while len(waiting) > 1:
         first, second = waiting[:2]
         if _can_fold(first, nn.Conv2d, second, nn.BatchNorm2d) and first.padding_mode == "zeros":
-            layers.append(_convolution(first, *_fold(first, second, dtype)))
+            layers.append(_convolution(first, second, dtype or first.weight.dtype))
         elif _can_fold(first, nn.Linear, second, nn.BatchNorm1d):
-            layers.append(partial(_linear, first, second, *_fold(first, second, dtype)))
+            layers.append(_linear(first, second, dtype or first.weight.dtype))
         elif _is_plain(first, nn.ReLU) and _is_plain_pooling(second):
             layers += [second, first]  # the two commute, and pooling first leaves less to rectify
         else:
@@ -81,27 +81,33 @@ def _can_fold(layer: Any, kind: type[nn.Module], norm: Any, norm_kind: type[nn.M
     )
 
 
-@torch.no_grad()
-def _fold(layer: Any, norm: Any, dtype: torch.dtype | None) -> tuple[Tensor, Tensor]:  # noqa: ANN401
-    """Return the weight and bias of the single layer that equals ``norm`` after ``layer``."""
+def _scale_and_shift(layer: Any, norm: Any) -> tuple[Tensor, Tensor]:  # noqa: ANN401
+    """Return :math:`a` and :math:`ab + c`, with one entry for each channel."""
     scale = (norm.running_var + norm.eps).rsqrt() * (1 if norm.weight is None else norm.weight)
     centred = -norm.running_mean if layer.bias is None else layer.bias - norm.running_mean
-    bias = centred * scale + (0 if norm.bias is None else norm.bias)
-    weight = layer.weight * scale.reshape(-1, *[1] * (layer.weight.ndim - 1))
-    return weight.to(dtype or weight.dtype), bias.to(dtype or weight.dtype)
+    return scale.detach(), (centred * scale + (0 if norm.bias is None else norm.bias)).detach()
 
 
-def _linear(layer: nn.Module, norm: nn.Module, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
-    if x.ndim != 2:  # then the two layers act along different axes
-        unfolded: Tensor = norm(layer(x))
-        return unfolded
-    if x.is_cpu and weight.dtype == torch.float32:
-        # The CPU's matrix product is faster with the larger factor on the left.
-        return torch.addmm(bias[:, None], weight, x.T).T.contiguous()
-    return functional.linear(x, weight, bias)
+def _linear(layer: nn.Linear, norm: nn.Module, dtype: torch.dtype) -> Layer:
+    scale, shift = _scale_and_shift(layer, norm)
+    weight = layer.weight.detach().to(dtype)
+
+    def forward(x: Tensor) -> Tensor:
+        if x.ndim != 2:  # then the two layers act along different axes
+            unfolded: Tensor = norm(layer(x))
+            return unfolded
+        # In float32 a CPU multiplies faster with the larger factor on the left.
+        weight_first = x.is_cpu and dtype == torch.float32
+        product = (weight @ x.T).T.contiguous() if weight_first else x @ weight.T
+        # A batch has far fewer outputs than this layer has weights, so the outputs take the scale.
+        return torch.addcmul(shift, product, scale).to(product.dtype)
+
+    return forward
 
 
-def _convolution(layer: nn.Conv2d, weight: Tensor, bias: Tensor) -> Layer:
+def _convolution(layer: nn.Conv2d, norm: nn.Module, dtype: torch.dtype) -> Layer:
+    scale, shift = _scale_and_shift(layer, norm)
+    weight, bias = (layer.weight.detach() * scale[:, None, None, None]).to(dtype), shift.to(dtype)
     size = layer.kernel_size[0]
     keeps_shape = layer.padding == (size // 2,) * 2 and layer.kernel_size == (size | 1,) * 2
     is_dense = layer.stride == layer.dilation == (1, 1) and layer.groups == 1

@@ -1,0 +1,145 @@
+"""The command ``robust-transfer``."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+
+from robust_transfer import __version__
+from robust_transfer._allocator import keep_freed_memory
+from robust_transfer.experiments import digits
+from robust_transfer.experiments._plan import Plan
+from robust_transfer.experiments._runner import Options, carry_out, describe
+
+_EXAMPLES = """\
+examples:
+  robust-transfer reproduce digits --preset quick --out runs/quick
+  robust-transfer reproduce digits --preset small --out runs/small --dry-run
+  robust-transfer reproduce l1 --preset small --out runs/l1 --data-dir data
+
+A run that was stopped goes on when the same command is given again.
+"""
+_DIGITS_EXAMPLES = """\
+examples:
+  the whole table on bundled data, in about a minute:
+    robust-transfer reproduce digits --preset quick --out runs/quick
+  one row of the paper's table; later commands add the others to the same folder:
+    robust-transfer reproduce digits --preset paper --out runs/paper --sources mnist
+  on two GPUs:
+    torchrun --nproc-per-node 2 -m robust_transfer reproduce digits --preset paper --out runs/paper
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command. Return 0, or 1 after an error, or 130 after an interruption."""
+    given = vars(_parser().parse_args(arguments))
+    make_plan, dry_run = given.pop("make_plan"), given.pop("dry_run")
+    options = Options(**{field.name: given.pop(field.name) for field in fields(Options)})
+    try:
+        plan = make_plan(**given)
+        if dry_run:
+            print(describe(plan, options))
+            return 0
+        if arguments is None:  # a program that calls main() keeps its own allocator
+            keep_freed_memory()
+        records = carry_out(plan, options)
+    except (ValueError, OSError, FloatingPointError) as error:
+        print(f"robust-transfer: error: {_message(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("robust-transfer: stopped. Give the same command to go on.", file=sys.stderr)
+        return 130
+    if records:
+        print(f"{len(records)} of {len(plan.runs)} runs are recorded in {options.folder}{os.sep}")
+    return 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:  # without "[Errno 28]"
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+def _parser() -> argparse.ArgumentParser:
+    plain = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="robust-transfer",
+        description="The experiments of the book Robustness Under Shift.",
+        epilog=_EXAMPLES,
+        formatter_class=plain,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    about = "Run an experiment, and write its records, a CSV table and figures."
+    reproduce = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
+        "reproduce", help=about, description=about, epilog=_EXAMPLES, formatter_class=plain
+    )
+    experiments = reproduce.add_subparsers(required=True, metavar="EXPERIMENT")
+
+    def experiment(
+        name: str, make_plan: Callable[..., Plan], about: str, examples: str
+    ) -> argparse._ArgumentGroup:
+        command = experiments.add_parser(
+            name, help=about, description=about, epilog=examples, formatter_class=plain
+        )
+        command.set_defaults(make_plan=make_plan)
+        _add_common_arguments(command)
+        return command.add_argument_group("the experiment")
+
+    _add_digits_arguments(
+        experiment(
+            "digits",
+            digits.plan,
+            "Table 1 of Deng et al. (2023): SA and RA across digit domains.",
+            _DIGITS_EXAMPLES,
+        )
+    )
+    return parser
+
+
+def _add_common_arguments(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add(
+        "--preset",
+        required=True,
+        choices=("quick", "small", "paper"),
+        help="quick: bundled data; small: published data, for a CPU; paper: for a GPU",
+    )
+    add("--out", required=True, metavar="DIR", help="the folder for records and checkpoints")
+    add(
+        "--data-dir",
+        metavar="DIR",
+        help="a folder of NAME.npz files (default: $ROBUST_TRANSFER_DATA, or else download)",
+    )
+    add("--dry-run", action="store_true", help="list the runs and the downloads, and stop")
+    add("--quiet", dest="progress", action="store_false", help="show no progress")
+
+    add = command.add_argument_group("the engine").add_argument
+    add("--device", help="cpu, cuda or mps (default: the best there is)")
+    add(
+        "--mixed-precision",
+        action=argparse.BooleanOptionalAction,
+        help="train in 16 bits (default: on CUDA only); evaluation never does",
+    )
+    add(
+        "--no-cuda-graphs",
+        dest="cuda_graphs",
+        action="store_false",
+        help="on CUDA, launch the attack's kernels one by one",
+    )
+    add(
+        "--checkpoint-interval",
+        type=float,
+        default=60.0,
+        metavar="SECONDS",
+        help="the time between two checkpoints (default: 60)",
+    )
+
+
+def _add_digits_arguments(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--sources", nargs="+", metavar="DOMAIN", help="train on these only (default: all)")
+    add("--methods", nargs="+", choices=digits.METHODS, help="train so only (default: both)")
+    add("--domains", nargs="+", metavar="DOMAIN", help="take these in place of the preset's")
+    add("--epochs", type=int, metavar="N", help="take this in place of the preset's")
+    add("--seed", type=int, default=0, metavar="N", help="for weights, batches and attacks")
