@@ -36,8 +36,9 @@ class Settings:
     adversarial_epochs: int = 100
     batch_size: int = 128
     learning_rate: float = 1e-2
-    warmed_up: tuple[str, ...] = ()  # sources whose learning rate starts from 0
-    warm_up_fraction: float = 0.15
+    warmed_up: tuple[str, ...] = ()  # the sources to which the next two apply
+    warm_up_fraction: float = 0.15  # of the updates, over which the learning rate rises from 0
+    warm_up_epochs: int = 3  # without an attack, before the adversarial ones
     reattack_size: int = 500
     reattack_restarts: int = 5
     reattack_losses: tuple[str, ...] = ("cross_entropy", "margin")
@@ -131,6 +132,8 @@ def plan(
 def _run(preset: Settings, source: str, method: str, seed: int) -> Run:
     adversarial = method == "adversarial"
     epochs = preset.adversarial_epochs if adversarial else preset.standard_epochs
+    warmed_up = source in preset.warmed_up
+    clean_epochs = preset.warm_up_epochs if warmed_up and adversarial else 0
     settings = {
         "source": source,
         "method": method,
@@ -139,9 +142,10 @@ def _run(preset: Settings, source: str, method: str, seed: int) -> Run:
         "max_test": preset.max_test,
         "width": preset.width,
         "epochs": epochs,
+        "clean_epochs": clean_epochs,
         "batch_size": preset.batch_size,
         "learning_rate": preset.learning_rate,
-        "warm_up_fraction": preset.warm_up_fraction if source in preset.warmed_up else 0.0,
+        "warm_up_fraction": preset.warm_up_fraction if warmed_up else 0.0,
         "attack": PAPER_ATTACK | _threat(losses=("cross_entropy",), restarts=1),
         "reattack": {"eps": PAPER_ATTACK["eps"], "steps": 50, "step_size": 1 / 255}
         | _threat(losses=preset.reattack_losses, restarts=preset.reattack_restarts),
@@ -169,7 +173,8 @@ def _train_and_evaluate(settings: dict[str, Any], seed: int, space: Workspace) -
         model,
         data.images,
         data.labels,
-        epochs=settings["epochs"],
+        epochs=settings["clean_epochs"] + settings["epochs"],
+        clean_epochs=settings["clean_epochs"],
         batch_size=settings["batch_size"],
         learning_rate=settings["learning_rate"],
         optimizer=partial(torch.optim.Adam, fused=True),
