@@ -7,12 +7,14 @@ from robust_transfer.training.evaluation import robust_accuracy
 from robust_transfer.training.linear import exact_margins, exact_robust_accuracy
 from robust_transfer.training.loop import History, train
 from robust_transfer.training.models import DigitsCNN
+from robust_transfer.training.proximal import ProximalAdam
 from robust_transfer.training.results import RobustAccuracy
 
 __all__ = [
     "AttackWarning",
     "DigitsCNN",
     "History",
+    "ProximalAdam",
     "RobustAccuracy",
     "exact_margins",
     "exact_robust_accuracy",
