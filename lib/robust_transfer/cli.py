@@ -5,10 +5,11 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from fractions import Fraction
 
 from robust_transfer import __version__
 from robust_transfer._allocator import keep_freed_memory
-from robust_transfer.experiments import digits
+from robust_transfer.experiments import digits, l1
 from robust_transfer.experiments._plan import Plan
 from robust_transfer.experiments._runner import Options, carry_out, describe
 
@@ -28,6 +29,15 @@ examples:
     robust-transfer reproduce digits --preset paper --out runs/paper --sources mnist
   on two GPUs:
     torchrun --nproc-per-node 2 -m robust_transfer reproduce digits --preset paper --out runs/paper
+"""
+_L1_EXAMPLES = """\
+examples:
+  a small grid on bundled data:
+    robust-transfer reproduce l1 --preset quick --out runs/l1-quick
+  the book's recorded run, in minutes on one core:
+    robust-transfer reproduce l1 --preset small --out runs/l1
+  a grid of your own:
+    robust-transfer reproduce l1 --preset quick --out runs/own --radii 4/255 --penalties 0 0.005
 """
 
 
@@ -94,6 +104,14 @@ def _parser() -> argparse.ArgumentParser:
             _DIGITS_EXAMPLES,
         )
     )
+    _add_l1_arguments(
+        experiment(
+            "l1",
+            l1.plan,
+            "Figure 1 of Deng et al. (2023): the drop in RA under an l1 penalty.",
+            _L1_EXAMPLES,
+        )
+    )
     return parser
 
 
@@ -143,3 +161,20 @@ def _add_digits_arguments(group: argparse._ArgumentGroup) -> None:
     add("--domains", nargs="+", metavar="DOMAIN", help="take these in place of the preset's")
     add("--epochs", type=int, metavar="N", help="take this in place of the preset's")
     add("--seed", type=int, default=0, metavar="N", help="for weights, batches and attacks")
+
+
+def _add_l1_arguments(group: argparse._ArgumentGroup) -> None:
+    group.description = "Each takes the place of the preset's."
+    add = group.add_argument
+    add("--domains", nargs="+", metavar="DOMAIN", help="the source, then the targets")
+    add("--radii", nargs="+", type=_fraction, metavar="EPS", help="of the attack, such as 8/255")
+    add("--penalties", nargs="+", type=float, metavar="MU", help="changes are measured from 0")
+    add("--seeds", nargs="+", type=int, metavar="N", help="for batches and attacks")
+    add("--epochs", type=int, metavar="N", help="of each fit")
+
+
+def _fraction(text: str) -> float:
+    try:
+        return float(Fraction(text))
+    except (ValueError, ArithmeticError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number like 0.03 or 8/255") from None
