@@ -1,5 +1,6 @@
 """Estimators and training code for the book *Robustness Under Shift*."""
 
+from robust_transfer._version import __version__ as __version__
 from robust_transfer.complexity import (
     LinearClass,
     ReLUClass,
@@ -22,5 +23,3 @@ __all__ = [
     "robust_accuracy",
     "subset_sum_gap",
 ]
-
-__version__ = "0.1.0"

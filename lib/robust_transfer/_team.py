@@ -64,7 +64,7 @@ class Team:
 
 @contextmanager
 def launched(device: torch.device) -> Iterator[tuple[Team, torch.device]]:
-    """Join the other processes if ``torchrun`` started any. Yield the team and this one's device."""
+    """Join the processes that ``torchrun`` started, if any. Yield the team and our device."""
     if dist.is_available() and dist.is_initialized():
         yield Team.of(True), device
     elif "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", "1")) == 1:

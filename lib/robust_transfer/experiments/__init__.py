@@ -1,14 +1,26 @@
 """Experiments, which combine the other subpackages, and the records of their runs."""
 
 from robust_transfer.experiments.digits import reproduce_digits
+from robust_transfer.experiments.digits_table import (
+    digits_table,
+    discrepancy_table,
+    published_digits_table,
+)
+from robust_transfer.experiments.l1 import reproduce_l1
+from robust_transfer.experiments.l1_table import l1_table
 from robust_transfer.experiments.records import Record, read_records, shipped_records
 from robust_transfer.experiments.wide_relu import HeuristicEstimate, heuristic_relu_complexity
 
 __all__ = [
     "HeuristicEstimate",
     "Record",
+    "digits_table",
+    "discrepancy_table",
     "heuristic_relu_complexity",
+    "l1_table",
+    "published_digits_table",
     "read_records",
     "reproduce_digits",
+    "reproduce_l1",
     "shipped_records",
 ]

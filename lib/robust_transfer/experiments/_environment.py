@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-import robust_transfer
+from robust_transfer._version import __version__
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -39,7 +39,7 @@ def hardware(device: torch.device) -> dict[str, object]:
 def versions() -> dict[str, str]:
     """Return the versions of Python and of the libraries that compute."""
     libraries = {name: metadata.version(name) for name in ("torch", "numpy", "scipy")}
-    own = {"robust-transfer": robust_transfer.__version__}
+    own = {"robust-transfer": __version__}
     return own | {"python": platform.python_version()} | libraries
 
 

@@ -1,24 +1,19 @@
 """Table 1 of Deng et al. (2023): train on one domain of digits, then attack on every domain."""
 
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-
 from robust_transfer import _checks
 from robust_transfer._device import Device
 from robust_transfer._files import PathLike
-from robust_transfer._progress import progress_bar
-from robust_transfer.data import BUNDLED_DOMAINS, PUBLISHED_DOMAINS, Split
-from robust_transfer.experiments._plan import Plan, Run, Workspace, as_names, from_preset
+from robust_transfer.data import BUNDLED_DOMAINS, PUBLISHED_DOMAINS
+from robust_transfer.experiments._plan import Plan, Run, as_names, from_preset
 from robust_transfer.experiments._runner import Options, carry_out
+from robust_transfer.experiments.digits_outputs import outputs
+from robust_transfer.experiments.digits_runs import discrepancies, train_and_attack
 from robust_transfer.experiments.records import Record
-from robust_transfer.training import DigitsCNN, robust_accuracy
 
 METHODS = ("standard", "adversarial")
 PAPER_ATTACK = {"eps": 8 / 255, "steps": 7, "step_size": 2 / 255}
@@ -48,13 +43,14 @@ PRESETS = {
     "quick": Settings(
         domains=("mnist_5k", "mnist_photo", "font_digits", "optdigits"),
         max_train=1024,
-        max_test=300,
+        max_test=200,
         width=1 / 8,
         standard_epochs=6,
         adversarial_epochs=3,
         batch_size=64,
+        warmed_up=("mnist_photo", "font_digits"),
         reattack_size=20,
-        reattack_restarts=2,
+        reattack_restarts=1,
         reattack_losses=("margin",),
     ),
     "small": Settings(
@@ -85,7 +81,41 @@ def reproduce_digits(
     cuda_graphs: bool = True,
     progress: bool = True,
 ) -> list[Record]:
-    """Train a network on each source by each method, and measure SA and RA on every domain."""
+    """Train a network on each source by each method, and measure SA and RA on every domain.
+
+    This is the command ``robust-transfer reproduce digits``. A last run measures the discrepancies
+    between the domains.
+
+    Parameters
+    ----------
+    preset
+        ``"quick"``, ``"small"`` or ``"paper"``.
+    out
+        A folder for the records, checkpoints, tables and figures. Runs that it has recorded are
+        skipped, and one that was stopped is resumed. With ``None``, nothing is written.
+    data_dir
+        As in :func:`~robust_transfer.data.load_domain`.
+    sources, methods
+        Train only on these domains, or only by ``"standard"`` or ``"adversarial"`` training.
+    domains, epochs
+        Take the place of the preset's. The records then say that it was modified.
+    seed
+        Fixes the initial weights, the batches and the attacks, but not which images are used.
+    device, mixed_precision, cuda_graphs, progress
+        As in :func:`~robust_transfer.training.train`. By default the precision is mixed on CUDA
+        alone. Evaluation is always in ``float32``.
+
+    Returns
+    -------
+    list of Record
+        Those of this call, with those that ``out`` already held: see :func:`digits_table`. Under
+        ``torchrun``, the first process gets them and the others an empty list.
+
+    Examples
+    --------
+    >>> reproduce_digits(domains=["optdigits"], methods=["standard"], epochs=1, progress=False)
+    [Record(digits, optdigits-standard), Record(digits, discrepancies)]
+    """
     runs = plan(preset, sources=sources, methods=methods, domains=domains, epochs=epochs, seed=seed)
     options = Options(
         out=out,
@@ -117,15 +147,17 @@ def plan(
     seed = _checks.generator(seed).initial_seed()
     sources = as_names("sources", sources, settings.domains)
     methods = as_names("methods", methods, METHODS)
+    networks = [_run(settings, s, m, seed) for s in settings.domains for m in METHODS]
     return Plan(
         experiment="digits",
         preset=label,
         domains=settings.domains,
         max_train=settings.max_train,
         max_test=settings.max_test,
-        runs=[_run(settings, s, m, seed) for s in settings.domains for m in METHODS],
-        chosen=[f"{source}-{method}" for source in sources for method in methods],
-        outputs=lambda records: {},
+        runs=[*networks, _discrepancy_run(settings, seed)],
+        chosen=[f"{source}-{method}" for source in sources for method in methods]
+        + ["discrepancies"],
+        outputs=outputs,
     )
 
 
@@ -153,94 +185,28 @@ def _run(preset: Settings, source: str, method: str, seed: int) -> Run:
     }
     return Run(
         name=f"{source}-{method}",
-        summary=f"{epochs} {method} epochs, then attacks on {len(preset.domains)} domains",
+        summary=f"{f'{clean_epochs} clean and ' if clean_epochs else ''}{epochs} {method} epochs, "
+        f"then attacks on {len(preset.domains)} domains",
         settings=settings,
         seed=seed,
         cost=epochs * (5 if adversarial else 1) + 15,  # roughly, in standard epochs
-        work=partial(_train_and_evaluate, settings, seed),
+        work=partial(train_and_attack, settings, seed),
+    )
+
+
+def _discrepancy_run(preset: Settings, seed: int) -> Run:
+    settings = {"domains": preset.domains, "max_size": 1000, "task": "classification"}
+    settings |= {"p": 2, "radius": 1.0, "eps": PAPER_ATTACK["eps"]}
+    return Run(
+        name="discrepancies",
+        summary=f"linear discrepancies of {len(preset.domains) ** 2} pairs of domains",
+        settings=settings,
+        seed=seed,
+        cost=2,
+        work=partial(discrepancies, settings, seed),
     )
 
 
 def _threat(*, losses: tuple[str, ...], restarts: int) -> dict[str, Any]:
     """The norm is a word, because JSON has no infinity."""
     return {"norm": "inf", "bounds": (0, 1), "losses": losses, "restarts": restarts}
-
-
-def _train_and_evaluate(settings: dict[str, Any], seed: int, space: Workspace) -> dict[str, Any]:
-    model = DigitsCNN(width=settings["width"], seed=seed)
-    data = space.domains[settings["source"]].train
-    history = space.train(
-        model,
-        data.images,
-        data.labels,
-        epochs=settings["clean_epochs"] + settings["epochs"],
-        clean_epochs=settings["clean_epochs"],
-        batch_size=settings["batch_size"],
-        learning_rate=settings["learning_rate"],
-        optimizer=partial(torch.optim.Adam, fused=True),
-        schedule=partial(_cosine, settings["warm_up_fraction"]),
-        seed=seed,
-        **(PAPER_ATTACK if settings["method"] == "adversarial" else {}),
-    )
-    if not space.team.leads:
-        return {}
-    targets = {}
-    bar = progress_bar("evaluate", len(space.domains), "domain", shown=space.progress)
-    with bar, _without_tf32(space.device):
-        for name, domain in space.domains.items():
-            targets[name] = _evaluate(model, domain.test, settings, seed)
-            bar.update()
-    curve = {"loss": history.loss, "accuracy": history.accuracy, "seconds": history.seconds}
-    return {"training": curve, "targets": targets}
-
-
-def _cosine(warm_up: float, t: float) -> float:
-    """Return the cosine decay, times a ramp from 0 to 1 over the first ``warm_up`` of the run."""
-    return (1 + math.cos(math.pi * t)) / 2 * (t / warm_up if t < warm_up else 1)
-
-
-def _evaluate(model: nn.Module, test: Split, settings: dict[str, Any], seed: int) -> dict[str, Any]:
-    """Attack all test images as the paper does, and the survivors of a fixed sample harder."""
-    attack = partial(robust_accuracy, model, batch_size=_attack_batch(model), progress=False)
-    first = attack(test.images, test.labels, **settings["attack"] | {"norm": math.inf}, seed=seed)
-    assert first.correct is not None
-    outcomes, warnings = first.correct.long() + first.survived.long(), first.warnings
-
-    # The sample depends on the domain alone, so that all models meet the same images.
-    sample = torch.randperm(len(test), generator=_checks.generator(0))[: settings["reattack_size"]]
-    sample_outcomes = outcomes[sample]
-    alive = first.survived[sample]
-    if alive.any():
-        x, y = test.images[sample[alive]], test.labels[sample[alive]]
-        second = attack(x, y, **settings["reattack"] | {"norm": math.inf}, seed=seed + 1)
-        sample_outcomes[alive] += second.survived.long()
-        warnings += second.warnings
-    return {
-        "size": len(test),
-        "standard": first.standard,
-        "robust": first.robust,
-        "outcomes": _as_text(outcomes),
-        "reattack_outcomes": _as_text(sample_outcomes),
-        "warnings": warnings,
-    }
-
-
-def _attack_batch(model: nn.Module) -> int:
-    return 2048 if next(model.parameters()).is_cuda else 256
-
-
-def _as_text(outcomes: Tensor) -> str:
-    return "".join(map(str, outcomes.tolist()))
-
-
-@contextmanager
-def _without_tf32(device: torch.device) -> Iterator[None]:
-    """Keep cuDNN from rounding float32 to 10 bits, as it does by default on recent GPUs."""
-    if device.type != "cuda":
-        yield
-        return
-    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = allowed

@@ -50,7 +50,7 @@ class Record:
     results: dict[str, Any]
 
     def __repr__(self) -> str:
-        return f"Record({self.experiment}, {self.preset}, {self.name})"
+        return f"Record({self.experiment}, {self.name})"
 
 
 def read_records(folder: PathLike) -> list[Record]:

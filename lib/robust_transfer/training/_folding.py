@@ -39,8 +39,8 @@ def _run(layers: list[Layer], x: Tensor) -> Tensor:
     return x
 
 
-def _rewrite(chain: nn.Sequential, dtype: torch.dtype | None) -> list[Layer]:
-    waiting: list[Any] = list(chain)
+def _rewrite(chain: nn.Module, dtype: torch.dtype | None) -> list[Layer]:
+    waiting: list[Any] = list(chain._modules.values())  # children() would drop a layer used twice
     layers: list[Layer] = []
     while len(waiting) > 1:
         first, second = waiting[:2]
@@ -114,8 +114,8 @@ def _convolution(layer: nn.Conv2d, norm: nn.Module, dtype: torch.dtype) -> Layer
     if weight.is_cpu and layer.in_channels <= 4 and keeps_shape and is_dense:
         transpose = _blocked_transpose(weight)
         return lambda x: _FewChannels.apply(x, weight, bias, transpose)  # type: ignore[no-untyped-call]
-    geometry = (layer.stride, layer.padding, layer.dilation, layer.groups)
-    return lambda x: functional.conv2d(x, weight, bias, *geometry)
+    stride, padding, dilation, groups = layer.stride, layer.padding, layer.dilation, layer.groups
+    return lambda x: functional.conv2d(x, weight, bias, stride, padding, dilation, groups)
 
 
 class _FewChannels(torch.autograd.Function):
