@@ -34,7 +34,7 @@ TINY = dataclasses.replace(
     standard_epochs=4,
     adversarial_epochs=1,
     batch_size=16,
-    warmed_up=("optdigits",),
+    warmed_up=("optdigits-adversarial",),
     reattack_size=30,
 )
 

@@ -93,6 +93,13 @@ def test_a_linear_layer_on_sequences_is_not_folded_along_the_wrong_axis():
     assert_same(model, (3, 5, 4))
 
 
+def test_a_large_linear_layer():
+    with seeded():
+        model = nn.Sequential(nn.Linear(2048, 512), nn.BatchNorm1d(512))
+    assert_same(model, (5, 2048), torch.float32, 1e-4)
+    assert_same(model, (1, 2048), torch.float32, 1e-4)
+
+
 def test_nested_chains_and_a_layer_that_is_used_twice():
     with seeded():
         twice = nn.Sequential(nn.Linear(4, 4, bias=False), nn.BatchNorm1d(4), nn.Tanh())

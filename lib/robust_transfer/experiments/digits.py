@@ -31,7 +31,7 @@ class Settings:
     adversarial_epochs: int = 100
     batch_size: int = 128
     learning_rate: float = 1e-2
-    warmed_up: tuple[str, ...] = ()  # the sources to which the next two apply
+    warmed_up: tuple[str, ...] = ()  # the runs to which the next two apply
     warm_up_fraction: float = 0.15  # of the updates, over which the learning rate rises from 0
     warm_up_epochs: int = 3  # without an attack, before the adversarial ones
     reattack_size: int = 500
@@ -48,7 +48,7 @@ PRESETS = {
         standard_epochs=6,
         adversarial_epochs=3,
         batch_size=64,
-        warmed_up=("mnist_photo", "font_digits"),
+        warmed_up=("mnist_photo-adversarial", "font_digits-adversarial"),
         reattack_size=20,
         reattack_restarts=1,
         reattack_losses=("margin",),
@@ -58,7 +58,12 @@ PRESETS = {
         max_test=3000,
         standard_epochs=20,
         adversarial_epochs=10,
-        warmed_up=("svhn",),
+        warmed_up=(
+            "svhn-standard",
+            "svhn-adversarial",
+            "mnist_m-adversarial",
+            "font_digits-adversarial",
+        ),
         reattack_restarts=2,
         reattack_losses=("margin",),
     ),
@@ -164,7 +169,7 @@ def plan(
 def _run(preset: Settings, source: str, method: str, seed: int) -> Run:
     adversarial = method == "adversarial"
     epochs = preset.adversarial_epochs if adversarial else preset.standard_epochs
-    warmed_up = source in preset.warmed_up
+    warmed_up = f"{source}-{method}" in preset.warmed_up
     clean_epochs = preset.warm_up_epochs if warmed_up and adversarial else 0
     settings = {
         "source": source,

@@ -22,6 +22,7 @@ from robust_transfer.training._state import forwards_replaced
 Layer: TypeAlias = Callable[[Tensor], Tensor]
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_LARGE = 2**20  # weights; below this a linear layer takes too little time to matter
 
 
 def folded(model: nn.Module, dtype: torch.dtype | None = None) -> AbstractContextManager[None]:
@@ -70,12 +71,15 @@ def _is_plain_pooling(module: nn.Module) -> bool:
     return _is_plain(module, nn.MaxPool2d) and not module.return_indices
 
 
+def _is_fixed(norm: nn.Module, kind: type[nn.Module]) -> bool:
+    """Tell whether a batch normalisation uses its running statistics, and not the batch's."""
+    return _is_plain(norm, kind) and not norm.training and norm.running_var is not None
+
+
 def _can_fold(layer: Any, kind: type[nn.Module], norm: Any, norm_kind: type[nn.Module]) -> bool:  # noqa: ANN401
     return (
         _is_plain(layer, kind)
-        and _is_plain(norm, norm_kind)
-        and not norm.training
-        and norm.running_var is not None
+        and _is_fixed(norm, norm_kind)
         and norm.num_features == len(layer.weight)
         and layer.weight.dtype in (torch.float32, torch.float64)  # half would round differently
     )
@@ -96,13 +100,21 @@ def _linear(layer: nn.Linear, norm: nn.Module, dtype: torch.dtype) -> Layer:
         if x.ndim != 2:  # then the two layers act along different axes
             unfolded: Tensor = norm(layer(x))
             return unfolded
-        # In float32 a CPU multiplies faster with the larger factor on the left.
-        weight_first = x.is_cpu and dtype == torch.float32
-        product = (weight @ x.T).T.contiguous() if weight_first else x @ weight.T
+        is_large = x.is_cpu and dtype == torch.float32 and weight.numel() >= _LARGE
+        product = _product_by_convolution(x, weight) if is_large else x @ weight.T
         # A batch has far fewer outputs than this layer has weights, so the outputs take the scale.
         return torch.addcmul(shift, product, scale).to(product.dtype)
 
     return forward
+
+
+def _product_by_convolution(x: Tensor, weight: Tensor) -> Tensor:
+    """Return ``x @ weight.T`` from oneDNN, which on AMD processors is faster than MKL.
+
+    The weights play the image, because it is the kernels that oneDNN copies into its own layout.
+    """
+    image = weight[None, :, None].permute(0, 3, 1, 2)  # a column of pixels, one for each output
+    return functional.conv2d(image, x[:, :, None, None])[0, :, :, 0].contiguous()
 
 
 def _convolution(layer: nn.Conv2d, norm: nn.Module, dtype: torch.dtype) -> Layer:
