@@ -49,7 +49,7 @@ PRESETS = {
         max_test=500,
         radii=(2 / 255, 8 / 255),
         penalties=(0.0, 1e-3, 1e-2, 3e-2),
-        epochs=16,
+        epochs=10,
         batch_size=256,
         learning_rate=0.1,
         steps=1,
@@ -251,7 +251,8 @@ def _as_grid(name: str, values: object) -> tuple[float, ...]:
 
 
 def _as_seeds(seeds: object) -> tuple[int, ...]:
-    return tuple(sorted({_checks.generator(s).initial_seed() for s in _as_list("seeds", seeds)}))
+    numbers = {_checks.integer("seeds", seed, minimum=0) for seed in _as_list("seeds", seeds)}
+    return tuple(_checks.generator(seed).initial_seed() for seed in sorted(numbers))
 
 
 def _as_list(name: str, values: object) -> list[object]:

@@ -1,6 +1,7 @@
 """The work of the l1 experiment's two kinds of run."""
 
 import base64
+import warnings
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch.nn.functional import cross_entropy
 from robust_transfer.complexity import LinearClass, rademacher
 from robust_transfer.data import Split
 from robust_transfer.experiments._plan import Workspace
-from robust_transfer.training import ProximalAdam, exact_robust_accuracy, pgd
+from robust_transfer.training import AttackWarning, ProximalAdam, exact_robust_accuracy, pgd
 
 _CLASSES = 10
 _ATTACK_CHECK_SIZE = 256
@@ -91,7 +92,9 @@ def _zero_model(features: int) -> nn.Linear:
 def _attacked_loss(
     model: nn.Linear, x: Tensor, y: Tensor, attack: dict[str, Any], seed: int
 ) -> float:
-    return cross_entropy(model(pgd(model, x, y, **attack, seed=seed)), y).item()
+    # A large penalty can leave a score constant. A zero gradient then hides nothing.
+    with warnings.catch_warnings(action="ignore", category=AttackWarning):
+        return cross_entropy(model(pgd(model, x, y, **attack, seed=seed)), y).item()
 
 
 def _accuracies(weight: Tensor, bias: Tensor, test: Split, eps: float) -> dict[str, Any]:
