@@ -14,6 +14,7 @@ parts:
   - caption: II. Experiments
     chapters:
       - file: chapters/08_adversarial_training.ipynb
+      - file: chapters/10_l1_regularisation.ipynb
   - caption: Reference
     chapters:
       - file: docs/notation
