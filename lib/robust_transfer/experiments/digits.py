@@ -84,6 +84,7 @@ def reproduce_digits(
     device: Device = None,
     mixed_precision: bool | None = None,
     cuda_graphs: bool = True,
+    checkpoint_interval: float = 60.0,
     progress: bool = True,
 ) -> list[Record]:
     """Train a network on each source by each method, and measure SA and RA on every domain.
@@ -106,7 +107,7 @@ def reproduce_digits(
         Take the place of the preset's. The records then say that it was modified.
     seed
         Fixes the initial weights, the batches and the attacks, but not which images are used.
-    device, mixed_precision, cuda_graphs, progress
+    device, mixed_precision, cuda_graphs, checkpoint_interval, progress
         As in :func:`~robust_transfer.training.train`. By default the precision is mixed on CUDA
         alone. Evaluation is always in ``float32``.
 
@@ -128,6 +129,7 @@ def reproduce_digits(
         device=device,
         mixed_precision=mixed_precision,
         cuda_graphs=cuda_graphs,
+        checkpoint_interval=checkpoint_interval,
         progress=progress,
     )
     return carry_out(runs, options)
