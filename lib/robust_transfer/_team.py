@@ -10,6 +10,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from robust_transfer._device import choose_device
+
 _PATIENCE = timedelta(hours=6)  # the others wait while the leader evaluates
 
 
@@ -71,10 +73,9 @@ def launched(device: torch.device) -> Iterator[tuple[Team, torch.device]]:
         yield Team(), device
     else:
         if device.type == "cuda":
-            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+            device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
             torch.cuda.set_device(device)
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
-        try:
-            yield Team.of(True), device
-        finally:
-            dist.destroy_process_group()
+        yield Team.of(True), device
+        # Not after an error: NCCL would wait for the others, who are waiting for this process.
+        dist.destroy_process_group()

@@ -194,6 +194,13 @@ def test_other_data_and_another_experiment_are_refused(folder):
         reproduce(folder)
 
 
+def test_a_folder_with_someone_elses_table_is_refused(tmp_path):
+    (tmp_path / "table.csv").write_text("mine")
+    with pytest.raises(ValueError, match=r"holds table\.csv but no records"):
+        reproduce(tmp_path)
+    assert (tmp_path / "table.csv").read_text() == "mine"
+
+
 def test_a_modified_preset_says_so():
     assert digits.plan("paper", epochs=100).preset == "paper"
     assert digits.plan("paper", domains=["mnist", "font_digits"]).preset == "paper, modified"

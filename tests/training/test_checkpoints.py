@@ -101,7 +101,6 @@ def test_a_finished_training_is_read_and_not_repeated(path):
         ({"batch_size": 25}, "batch_size was 20"),
         ({"learning_rate": 0.1}, "learning_rate was 0.01"),
         ({"clean_epochs": 1}, "clean_epochs was 0"),
-        ({"mixed_precision": True}, "mixed_precision was False"),
         ({"schedule": lambda t: 1}, "schedule was"),
         ({"optimizer": torch.optim.SGD}, "optimizer.class was Adam and is now SGD"),
         ({"optimizer": functools.partial(torch.optim.Adam, eps=1)}, "optimizer.eps was None"),
@@ -114,6 +113,43 @@ def test_changed_settings_are_named_and_overwrite_nothing(changes, cause, path, 
         run(model, path, **changes)
     assert path.read_bytes() == saved
     assert same_state(model, network(seed=1))
+
+
+def test_another_group_of_parameters_or_a_frozen_layer_is_a_change(path):
+    def grouped(parameters, lr, **options):
+        first, *rest = parameters
+        return torch.optim.SGD([{"params": [first]}, {"params": rest, **options}], lr=lr)
+
+    stop_after(4, path, optimizer=grouped)
+    with pytest.raises(ValueError, match=r"other groups was .*weight_decay"):
+        run(network(), path, optimizer=functools.partial(grouped, weight_decay=0.1))
+    model = network()
+    model[0].bias.requires_grad_(False)
+    with pytest.raises(ValueError, match=r"frozen was None and is now \['0.bias'\]"):
+        run(model, path, optimizer=grouped)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_the_precision_may_change_with_the_hardware(mixed, path, monkeypatch):
+    monkeypatch.setattr(loop, "half_precision", lambda device: torch.float16)
+    stop_after(4, path, mixed_precision=mixed)
+    resumed = run(network(seed=1), path, mixed_precision=not mixed)
+    assert resumed.loss == pytest.approx(run(network(), None).loss, rel=0.02)
+
+
+def test_a_fused_optimiser_resumes_on_channels_last_weights(path, monkeypatch):
+    def convolution(seed=0):
+        with seeded(seed):
+            layers = nn.Unflatten(1, (5, 2, 2)), nn.Conv2d(5, 3, 2), nn.Flatten()
+        return nn.Sequential(*layers).to(memory_format=torch.channels_last)
+
+    monkeypatch.setitem(globals(), "network", convolution)
+    fused = functools.partial(torch.optim.Adam, fused=True)
+    unbroken, resumed = convolution(), convolution(seed=1)
+    run(unbroken, None, optimizer=fused)
+    stop_after(4, path, optimizer=fused)
+    run(resumed, path, optimizer=fused)
+    assert same_state(resumed, unbroken)
 
 
 def test_another_network_is_refused(path, saved):
@@ -173,7 +209,9 @@ def test_format_version_1_resumes(path):
         return {"dict": list(entries.items())}
 
     def checksum(text, tensors):
-        parts = [f"{n} {t.dtype} {list(t.shape)}".encode() + t.numpy().tobytes() for n, t in tensors]
+        parts = [
+            f"{n} {t.dtype} {list(t.shape)}".encode() + t.numpy().tobytes() for n, t in tensors
+        ]
         return hashlib.sha256(text.encode() + b"".join(parts)).hexdigest()
 
     x, y = torch.tensor([[1.0], [0.0]]), torch.tensor([1, 0])
@@ -182,7 +220,6 @@ def test_format_version_1_resumes(path):
         **{"epochs": 2, "clean_epochs": 0, "batch_size": 2, "learning_rate": 1.0, "eps": 0.0},
         **{"steps": 7, "step_size": 0.0, "norm": float("inf"), "bounds": {"tuple": [0.0, 1.0]}},
         seed=0,
-        mixed_precision=False,
         optimizer=pairs(**{"class": "SGD"}),
         schedule=checksum("", [("factors", torch.tensor([1, 0.5]))])[:16],
         data=checksum("", [("x", x), ("y", y)])[:16],
@@ -230,7 +267,9 @@ def test_a_second_training_on_one_file_is_refused(path, saved):
 def test_nan_stops_the_run_before_it_reaches_the_file(poison, path, saved):
     model = network()
     if poison == "scores":
-        model.register_forward_hook(lambda layer, _, out: out * torch.nan if layer.training else out)
+        model.register_forward_hook(
+            lambda layer, _, out: out * torch.nan if layer.training else out
+        )
     else:
         model[0].weight.register_hook(lambda gradient: gradient * torch.nan)
     with pytest.raises(FloatingPointError, match="became"):

@@ -117,6 +117,23 @@ def test_hooks_and_subclasses_run_as_written():
     assert_same(model, (3, 4))
 
 
+def test_a_model_that_swaps_its_weights_or_calls_by_keyword_runs_as_written():
+    class Swapping(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.chain = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4))
+
+        def forward(self, x):
+            swapped = {"0.weight": self.chain[0].weight.T}
+            return self.chain(input=torch.func.functional_call(self.chain, swapped, x))
+
+    with seeded():
+        model = Swapping()
+    assert_same(model, (3, 4))
+    with folded(nn.DataParallel(model)):
+        assert "forward" not in vars(model.chain)
+
+
 def test_the_model_is_handed_back_after_an_error():
     model = DigitsCNN(width=1 / 16).eval()
     before = [set(vars(layer)) for layer in model.modules()]

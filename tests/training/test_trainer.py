@@ -166,6 +166,21 @@ def test_bad_options_are_refused_by_name(options, error):
         train(*linear_problem(), epochs=2, **options)
 
 
+def test_an_optimiser_that_is_used_again_starts_at_its_full_rate():
+    model, x, y = linear_problem(3)
+    twin, sgd = copy.deepcopy(model), torch.optim.SGD(model.parameters(), lr=1e-2)
+    for _ in range(2):
+        train(model, x, y, epochs=2, optimizer=lambda parameters, lr: sgd, device="cpu")
+        train(twin, x, y, epochs=2, optimizer=torch.optim.SGD, device="cpu")
+    assert torch.equal(weights(model), weights(twin))
+
+
+def test_a_frozen_infinite_weight_is_not_a_divergence():
+    model, x, y = linear_problem(3)
+    model.mask = nn.Parameter(torch.tensor(-math.inf), requires_grad=False)
+    assert math.isfinite(train(model, x, y, epochs=1, device="cpu").loss[0])
+
+
 def test_no_process_of_a_team_is_left_without_a_sample():
     assert loop._batch_sizes(7438, 128, Team(0, 16)) == [128] * 57 + [142]
     with pytest.raises(ValueError, match="cannot be split among 4"):

@@ -34,6 +34,11 @@ class Workspace:
     precision: str = "float32"
     earlier_seconds: float = 0.0
 
+    @property
+    def solver_device(self) -> torch.device:
+        """The device for complexities and discrepancies, which need the float64 that MPS lacks."""
+        return torch.device("cpu") if self.device.type == "mps" else self.device
+
     def train(self, model: nn.Module, x: Tensor, y: Tensor, **settings: Any) -> History:  # noqa: ANN401
         """Call :func:`train` with the engine's options. A run may do this once."""
         started = time.monotonic()

@@ -97,6 +97,11 @@ def _finished(plan: Plan, folder: Path | None) -> dict[str, Record]:
         return {}
     runs = {run.name: run for run in plan.runs}
     records = {record.name: record for record in read_records(folder)}
+    if not records and (found := sorted([*folder.glob("*.csv"), *folder.glob("*.png")])):
+        raise ValueError(
+            f"{folder} holds {found[0].name} but no records, so it is not the folder of a run. "
+            "Tables and figures could be overwritten there; use another folder."
+        )
     for name, record in records.items():
         path = record_path(folder, name)
         if record.experiment != plan.experiment or name not in runs:

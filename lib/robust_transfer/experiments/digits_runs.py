@@ -31,7 +31,7 @@ def train_and_attack(settings: dict[str, Any], seed: int, space: Workspace) -> d
         clean_epochs=settings["clean_epochs"],
         batch_size=settings["batch_size"],
         learning_rate=settings["learning_rate"],
-        optimizer=partial(torch.optim.Adam, fused=True),
+        optimizer=partial(torch.optim.Adam, fused=space.device.type != "mps"),
         schedule=partial(_cosine, settings["warm_up_fraction"]),
         seed=seed,
         **(attack if settings["method"] == "adversarial" else {}),
@@ -56,7 +56,7 @@ def discrepancies(settings: dict[str, Any], seed: int, space: Workspace) -> dict
     # Samples of one size, because sampling noise makes a discrepancy larger.
     size = min(settings["max_size"], *map(len, splits))
     models = LinearClass(p=settings["p"], radius=settings["radius"])
-    measure = partial(discrepancy, task=settings["task"], seed=seed, device=space.device)
+    measure = partial(discrepancy, task=settings["task"], seed=seed, device=space.solver_device)
     pairs = []
     for source, target in product(space.domains.values(), repeat=2):
         samples = source.train.subset(size).features(), target.test.subset(size).features()

@@ -38,7 +38,9 @@ class _TeamTotal(torch.autograd.Function):
 
 
 def _normalise(layer: Any, team: Team, x: Tensor) -> Tensor:  # noqa: ANN401
-    values: Tensor = x.transpose(1, -1).to(torch.promote_types(x.dtype, torch.float32))  # channels last
+    values: Tensor = x.transpose(1, -1).to(
+        torch.promote_types(x.dtype, torch.float32)
+    )  # channels last
     axes = tuple(range(x.ndim - 1))
     count = team.total(values.new_full((), x.numel() // x.shape[1]))
     mean = _TeamTotal.apply(values.sum(axes), team) / count  # type: ignore[no-untyped-call]

@@ -9,8 +9,7 @@ calls known. A subclass or a layer with a hook is left to run as its author wrot
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import torch
@@ -21,6 +20,7 @@ from robust_transfer.training._state import forwards_replaced
 
 Layer: TypeAlias = Callable[[Tensor], Tensor]
 
+_FOLDABLE = (nn.Conv2d, nn.BatchNorm2d, nn.Linear, nn.BatchNorm1d)
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _LARGE = 2**20  # weights; below this a linear layer takes too little time to matter
 
@@ -30,14 +30,34 @@ def folded(model: nn.Module, dtype: torch.dtype | None = None) -> AbstractContex
 
     Under autocast, pass its ``dtype``, so that the folded weights are cast once, not at each call.
     """
-    chains = [module for module in model.modules() if _is_plain(module, nn.Sequential)]
-    return forwards_replaced({chain: partial(_run, _rewrite(chain, dtype)) for chain in chains})
+    modules = list(model.modules())
+    if any(isinstance(module, nn.DataParallel) for module in modules):
+        return nullcontext()  # its replicas would all call the layers of the first device
+    chains = [module for module in modules if _is_plain(module, nn.Sequential)]
+    return forwards_replaced({chain: _rewritten(chain, dtype) for chain in chains})
 
 
-def _run(layers: list[Layer], x: Tensor) -> Tensor:
-    for layer in layers:
-        x = layer(x)
-    return x
+def _rewritten(chain: nn.Module, dtype: torch.dtype | None) -> Layer:
+    layers, snapshot = _rewrite(chain, dtype), _snapshot(chain)
+
+    def forward(input: Tensor) -> Tensor:
+        # A model may swap its own weights or modes as it runs, and then the folded ones are stale.
+        for layer in layers if _snapshot(chain) == snapshot else chain._modules.values():
+            input = layer(input)  # type: ignore[misc]
+        return input
+
+    return forward
+
+
+def _snapshot(chain: nn.Module) -> list[object]:
+    """Return what changes if a foldable layer's mode changes, or a tensor is replaced or edited."""
+    return [
+        (layer.training, id(tensor), tensor._version)
+        for layer in chain.children()
+        if type(layer) in _FOLDABLE
+        for tensor in (*layer._parameters.values(), *layer._buffers.values())
+        if tensor is not None and not tensor.is_inference()
+    ]
 
 
 def _rewrite(chain: nn.Module, dtype: torch.dtype | None) -> list[Layer]:

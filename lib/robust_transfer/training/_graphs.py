@@ -1,5 +1,6 @@
 """CUDA graphs: launching an attack's hundreds of small kernels with one call."""
 
+import gc
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ class Replayed:
         return output.clone()  # the next replay overwrites the original
 
     def _record(self, inputs: list[Tensor]) -> _Recording:
+        gc.collect()  # an older graph that was collected during the recording would abort it
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()  # type: ignore[no-untyped-call]
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):

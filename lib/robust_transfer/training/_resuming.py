@@ -79,7 +79,8 @@ class Keeper:
 
     def save(self, progress: Progress, *, finished: bool) -> None:
         """Save, but never NaN over a good file. A finished training drops the optimiser's state."""
-        if not all(weight.isfinite().all() for weight in self.trainer.model.parameters()):
+        trained = (weight for weight in self.trainer.model.parameters() if weight.requires_grad)
+        if not all(weight.isfinite().all() for weight in trained):
             raise _diverged(f"A weight became NaN or infinite by update {progress.updates}")
         if self.path is None or not self.writes:
             return

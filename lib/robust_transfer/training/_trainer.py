@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -36,18 +37,20 @@ class Trainer:
         team: Team,
     ) -> None:
         self.model, self.device = scorer.model, scorer.device
-        self.scorer, self.descent, self.ascent = scorer, descent, ascent
-        self.half, self.team = half, team
-        self.base_rates = [group["lr"] for group in descent.param_groups]
+        self.descent, self.ascent, self.half, self.team = descent, ascent, half, team
+        # As torch's schedulers do, so that an optimiser that is used again starts undecayed.
+        self.base_rates = [g.setdefault("initial_lr", g["lr"]) for g in descent.param_groups]
         # Small gradients underflow in float16, so the loss is scaled up and the gradients down.
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=half == torch.float16)
         self.learner = scorer
         if team.size > 1:
             replica = nn.parallel.DistributedDataParallel(self.model)
             self.learner = Scorer(replica, next(self.model.parameters()))
-        self.climb: Callable[[Tensor, Tensor, Tensor], Tensor] = self._climb
+        self.climb: Callable[[Tensor, Tensor, Tensor], Tensor] = partial(
+            _climb, scorer, ascent, half
+        )
         if cuda_graphs and self.device.type == "cuda":
-            self.climb = Replayed(self._climb)
+            self.climb = Replayed(self.climb)
 
     def attack(self, x: Tensor, y: Tensor, start: Tensor) -> Tensor:
         """Return the worst points that the ascent finds from ``x + start``."""
@@ -61,7 +64,7 @@ class Trainer:
         for group, rate in zip(self.descent.param_groups, self.base_rates, strict=True):
             group["lr"] = rate * rate_factor
         self.model.train()
-        with self._autocast(), shared_statistics(self.model, self.team):
+        with _autocast(self.device, self.half), shared_statistics(self.model, self.team):
             scores = self.learner(x)
         loss = nn.functional.cross_entropy(scores, y)
         # The processes' gradients are averaged, so each is weighted by the size of its part.
@@ -77,21 +80,30 @@ class Trainer:
         return {"optimizer": self.descent.state_dict(), "scaler": self.scaler.state_dict()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Go on from a :meth:`state`, which may come from another kind of device."""
+        """Go on from a :meth:`state`, which may come from another device or precision."""
         self.descent.load_state_dict(state["optimizer"])
+        # The file has one memory layout, and a fused optimiser presumes that of the weights.
+        for weight, moments in self.descent.state.items():
+            for name, value in moments.items():
+                if torch.is_tensor(value) and value.ndim > 1 and value.shape == weight.shape:
+                    moments[name] = torch.empty_like(weight, dtype=value.dtype).copy_(value)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
 
-    def _climb(self, x: Tensor, y: Tensor, start: Tensor) -> Tensor:
-        with folded(self.model, self.half):
-            return self.ascent.run(self._scores, x, y, start)[0].points
 
-    def _scores(self, x: Tensor) -> Tensor:
-        with self._autocast():
-            return self.scorer(x)
+def _climb(
+    scorer: Scorer, ascent: Ascent, half: torch.dtype | None, x: Tensor, y: Tensor, start: Tensor
+) -> Tensor:
+    def scores(points: Tensor) -> Tensor:
+        with _autocast(scorer.device, half):
+            return scorer(points)
 
-    def _autocast(self) -> AbstractContextManager[object]:
-        if self.half is None:
-            return nullcontext()
-        # A CUDA graph would go on using cached casts of weights that have since changed.
-        return torch.autocast(self.device.type, self.half, cache_enabled=False)
+    with folded(scorer.model, half):
+        return ascent.run(scores, x, y, start)[0].points
+
+
+def _autocast(device: torch.device, half: torch.dtype | None) -> AbstractContextManager[object]:
+    if half is None:
+        return nullcontext()
+    # A CUDA graph would go on using cached casts of weights that have since changed.
+    return torch.autocast(device.type, half, cache_enabled=False)

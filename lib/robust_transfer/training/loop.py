@@ -247,15 +247,10 @@ def _seed_of(*keys: int) -> int:
 
 
 def _settings(trainer: Trainer, plan: _Plan, x: Tensor, y: Tensor) -> dict[str, Any]:
-    """Describe all that must be unchanged for a training to be resumed."""
-    ascent, defaults = trainer.ascent, trainer.descent.defaults
-    # Only the options that the caller changed: a new torch may add options, which is no change.
-    declared = inspect.signature(type(trainer.descent)).parameters
-    options = {
-        name: str(value)
-        for name, value in defaults.items()
-        if name != "lr" and name in declared and value != declared[name].default
-    }
+    """Describe what must be unchanged for a training to be resumed. The hardware may change."""
+    ascent = trainer.ascent
+    first, *others = (_options(trainer.descent, group) for group in trainer.descent.param_groups)
+    frozen = [name for name, weight in trainer.model.named_parameters() if not weight.requires_grad]
     return {
         "epochs": plan.epochs,
         "clean_epochs": plan.clean_epochs,
@@ -267,11 +262,23 @@ def _settings(trainer: Trainer, plan: _Plan, x: Tensor, y: Tensor) -> dict[str, 
         "norm": ascent.ball.norm,
         "bounds": ascent.ball.bounds,
         "seed": plan.seed,
-        "mixed_precision": trainer.half is not None,
-        "optimizer": {"class": type(trainer.descent).__name__, **options},
+        "optimizer": {"class": type(trainer.descent).__name__, **first},
+        "other groups": list(zip(map(float, trainer.base_rates[1:]), others, strict=True)) or None,
+        "frozen": frozen or None,
         "schedule": checkpoints.digest({"factors": torch.tensor(plan.factors).float()})[:16],
         "data": checkpoints.digest({"x": x, "y": y})[:16],
         "model": checkpoints.shapes(trainer.model.state_dict()),
+    }
+
+
+def _options(descent: torch.optim.Optimizer, group: dict[str, Any]) -> dict[str, str]:
+    """Return only the options that the caller changed, since a new torch may add others."""
+    declared = inspect.signature(type(descent)).parameters
+    return {
+        name: str(group[name])
+        for name in descent.defaults
+        if name in declared.keys() - {"lr", "fused", "foreach"}
+        and group[name] != declared[name].default
     }
 
 
