@@ -178,6 +178,7 @@ def test_the_table_refuses_what_is_not_one_experiment(records):
         *[("seeds", value) for value in ([], [-1], [0.5])],
         *[("domains", value) for value in (["mnist_5k"], ["mnist_5k", "nowhere"])],
         ("epochs", 0),
+        ("checkpoint_interval", -1),
         ("preset", "large"),
     ],
 )

@@ -24,7 +24,7 @@ class Settings:
     """A preset. The first domain is the source.
 
     The defaults take the data and the schedule from the paper's experiment with networks. Its text
-    gives no settings for this one, so the grid and the batch size are ours.
+    gives no separate settings for this one, so the grid and the batch size are ours.
     """
 
     domains: tuple[str, ...] = ("mnist", "mnist_m", "svhn", "synth_digits", "usps")
@@ -84,6 +84,7 @@ def reproduce_l1(
     device: Device = None,
     mixed_precision: bool | None = None,
     cuda_graphs: bool = True,
+    checkpoint_interval: float = 60.0,
     progress: bool = True,
 ) -> list[Record]:
     r"""Fit a linear classifier for each radius, penalty and seed, and test it on every domain.
@@ -112,7 +113,7 @@ def reproduce_l1(
     domains, radii, penalties, seeds, epochs
         Take the place of the preset's. The records then say that it was modified. The first domain
         is the source. The weights start at zero, so a seed fixes only the batches and the attacks.
-    device, mixed_precision, cuda_graphs, progress
+    device, mixed_precision, cuda_graphs, checkpoint_interval, progress
         As in :func:`~robust_transfer.training.train`. By default the precision is mixed on CUDA
         alone. Accuracies are always computed in ``float64``.
 
@@ -137,6 +138,7 @@ def reproduce_l1(
         device=device,
         mixed_precision=mixed_precision,
         cuda_graphs=cuda_graphs,
+        checkpoint_interval=checkpoint_interval,
         progress=progress,
     )
     return carry_out(runs, options)
