@@ -70,7 +70,7 @@ def unit_complexity(settings: dict[str, Any], seed: int, space: Workspace) -> di
     x = space.domains[settings["source"]].train.features()
     H = LinearClass(p=settings["p"], radius=settings["radius"])
     estimate = rademacher(
-        x, H, settings["task"], settings["eps"], settings["draws"], seed, device=space.device
+        x, H, settings["task"], settings["eps"], settings["draws"], seed, device=space.solver_device
     )
     return {
         "size": len(x),
