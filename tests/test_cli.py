@@ -75,7 +75,10 @@ def test_published_data_is_downloaded_or_read_from_a_folder(tmp_path, capsys, pu
     assert "2 of 3 runs are recorded" in printed
     assert run(capsys, *command, "--out", tmp_path / "b", "--data-dir", tmp_path)[0] == 0
     downloaded, read = (read_records(tmp_path / name)[1] for name in "ab")
-    assert (downloaded.data["usps"]["origin"], read.data["usps"]["origin"]) == ("download", "folder")
+    assert (downloaded.data["usps"]["origin"], read.data["usps"]["origin"]) == (
+        "download",
+        "folder",
+    )
     assert downloaded.results["targets"] == read.results["targets"]
     assert re.search(r"Downloads:\s+none", run(capsys, *command, "--out=c", "--dry-run")[1])
 
