@@ -93,6 +93,18 @@ def test_a_linear_layer_on_sequences_is_not_folded_along_the_wrong_axis():
     assert_same(model, (3, 5, 4))
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 1e-4)])
+@pytest.mark.parametrize(("kernel", "side"), [(5, (14, 14)), (5, (7, 4)), (7, (1, 2)), (7, (4, 9))])
+def test_a_wide_convolution_by_fourier_transform(kernel, side, dtype, tolerance, monkeypatch):
+    calls, conv2d = [], nn.functional.conv2d
+    monkeypatch.setattr(nn.functional, "conv2d", lambda *a: calls.append(1) or conv2d(*a))
+    with seeded():
+        layers = nn.Conv2d(32, 40, kernel, padding=kernel // 2), nn.BatchNorm2d(40)
+    channels_last = Apply(lambda x: x.contiguous(memory_format=torch.channels_last))
+    assert_same(nn.Sequential(channels_last, *layers), (16, 32, *side), dtype, tolerance)
+    assert len(calls) == 1  # that of the plain pass
+
+
 def test_a_large_linear_layer():
     with seeded():
         model = nn.Sequential(nn.Linear(2048, 512), nn.BatchNorm1d(512))

@@ -10,12 +10,14 @@ calls known. A subclass or a layer with a hook is left to run as its author wrot
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from robust_transfer.training._fourier import FourierConvolution
 from robust_transfer.training._state import forwards_replaced
 
 Layer: TypeAlias = Callable[[Tensor], Tensor]
@@ -147,7 +149,27 @@ def _convolution(layer: nn.Conv2d, norm: nn.Module, dtype: torch.dtype) -> Layer
         transpose = _blocked_transpose(weight)
         return lambda x: _FewChannels.apply(x, weight, bias, transpose)  # type: ignore[no-untyped-call]
     stride, padding, dilation, groups = layer.stride, layer.padding, layer.dilation, layer.groups
-    return lambda x: functional.conv2d(x, weight, bias, stride, padding, dilation, groups)
+    is_wide = min(weight.shape[:2]) >= 32 and size >= 5 and dtype.itemsize >= 4
+    for_size = cache(partial(FourierConvolution, weight, bias))
+
+    def forward(x: Tensor) -> Tensor:
+        if is_wide and keeps_shape and is_dense and _suits_fourier(x):
+            return for_size(*x.shape[2:])(x)
+        return functional.conv2d(x, weight, bias, stride, padding, dilation, groups)
+
+    return forward
+
+
+def _suits_fourier(x: Tensor) -> bool:
+    """Tell whether ``x`` is many small images, channels last, in full precision on a CPU."""
+    return (
+        x.is_cpu
+        and x.is_contiguous(memory_format=torch.channels_last)
+        and not x.is_contiguous()
+        and len(x) >= 16
+        and max(x.shape[2:]) <= 16
+        and not torch.is_autocast_enabled("cpu")
+    )
 
 
 class _FewChannels(torch.autograd.Function):
