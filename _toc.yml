@@ -14,6 +14,7 @@ parts:
   - caption: II. Experiments
     chapters:
       - file: chapters/08_adversarial_training.ipynb
+      - file: chapters/09_digit_domains.ipynb
       - file: chapters/10_l1_regularisation.ipynb
   - caption: Reference
     chapters:
@@ -21,6 +22,8 @@ parts:
       - file: docs/claims
       - file: docs/estimates
       - file: docs/data
+      - file: docs/reproducing
+      - file: docs/training
       - file: docs/benchmarks
       - file: docs/reference
         sections:

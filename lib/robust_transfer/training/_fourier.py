@@ -35,7 +35,7 @@ class FourierConvolution:
         taps = torch.kron(_waves(half, tall, offsets), _waves(wide, wide, offsets))
         by_tap = weight.permute(2, 3, 1, 0).flatten(0, 1).flatten(1)
         kernel = _planes(taps).to(weight) @ by_tap
-        self.kernel = kernel.unflatten(1, (weight.shape[1], weight.shape[0]))
+        self.kernel = kernel.view(-1, weight.shape[1], weight.shape[0])
 
         combine = torch.tensor([[1 - 1j, -1 - 1j, 1j]])  # the factors of the three products
         back = torch.kron(across.conj().T.contiguous(), combine) / wide
