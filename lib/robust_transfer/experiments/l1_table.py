@@ -32,8 +32,10 @@ def l1_table(records: Iterable[Record], *, longer: bool = False) -> pd.DataFrame
 
     ``source_SA``, ``source_RA``, ``SA``, ``RA``, ``drop``
         The accuracies on the source's test images and on the target's, and ``source_RA - RA``.
-    ``source_change``, ``target_change``, ``drop_change``
-        ``source_RA``, ``RA`` and ``drop``, each minus its value with the same seed at penalty 0.
+    ``source_change``, ``target_change``
+        ``source_RA`` and ``RA``, each minus its value with the same seed at penalty 0.
+    ``drop_change``
+        The same for ``drop``.
     ``..._sd``, ``..._stderr``
         The standard deviation over seeds, and the standard error from sampling the test images. A
         change compares two models image by image. For a drop, the errors of the two domains are

@@ -56,7 +56,7 @@ class ProximalAdam(torch.optim.Optimizer):
     >>> round(w[0, 0].item(), 2), w[0, 1].item()
     (2.0, 0.0)
 
-    For :func:`train`, pass ``optimizer=functools.partial(ProximalAdam, penalty=1e-3)``.
+    For :func:`train`, pass ``partial(ProximalAdam, penalty=1e-3)`` as the ``optimizer``.
     """
 
     def __init__(
